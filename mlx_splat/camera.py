@@ -47,6 +47,13 @@ class Camera:
         with np.errstate(divide="ignore", invalid="ignore"):
             return local[:, :2] / local[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy), local[:, 2]
 
+    def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The indices, pixels and depths of the world points that are in the frame."""
+        pixels, depths = self.project(points)
+        x, y = pixels.T
+        found = np.flatnonzero((depths > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height))
+        return found, pixels[found], depths[found]
+
     def unproject(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """The inverse of `project`."""
         plane = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)

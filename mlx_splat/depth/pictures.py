@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -24,14 +25,13 @@ class Picture:
     """(H, W) bool: neither masked nor transparent."""
     depth: np.ndarray
 
+    @cached_property
+    def grey(self) -> np.ndarray:
+        """(H, W) float32, and NaN where a pixel does not count."""
+        return np.where(self.counts, self.colors.mean(axis=2, dtype=np.float32), np.nan)
+
     def at(self, image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         return image[pixels[:, 1].astype(int), pixels[:, 0].astype(int)]
-
-    def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The indices, pixels and depths of the world points that are in the frame."""
-        pixels, depths = self.camera.project(points)
-        found = np.flatnonzero((depths > 0) & ((pixels >= 0) & (pixels < self.depth.shape[::-1])).all(axis=1))
-        return found, pixels[found], depths[found]
 
     def pick(self, among: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
         """(N, 2) centres of random pixels of a boolean image."""

@@ -58,7 +58,7 @@ def colored(points: np.ndarray, views: Sequence[View], source: MeasuredDepth) ->
 
     colors, nearest = np.full(points.shape, _GREY, np.uint8), np.full(len(points), np.inf)
     for picture in pictures_of(spread(views, _VIEWS), source):
-        found, pixels, depths = picture.find(points)
+        found, pixels, depths = picture.camera.find(points)
         # On a slanted surface, the far side of a pixel lies deeper than its centre.
         surface = picture.at(np.where(picture.depth > 0, maximum_filter(picture.depth, 3), 0), pixels)
         best = (depths < _SAME_SURFACE * surface) & (depths < nearest[found])
@@ -100,7 +100,7 @@ def _in_free_space(points: np.ndarray, pictures: list[Picture]) -> np.ndarray:
 
     free = np.zeros(len(points), bool)
     for picture in pictures:
-        found, pixels, depths = picture.find(points)
+        found, pixels, depths = picture.camera.find(points)
         measured = np.where(picture.depth > 0, picture.depth, np.inf)
         surface = np.nan_to_num(picture.at(minimum_filter(measured, 5), pixels), posinf=measured.min())
         free[found[_SAME_SURFACE * depths < surface]] = True

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlx_splat.camera import Camera
 from mlx_splat.capture import View
 from mlx_splat.depth.measured import MeasuredDepth
 from mlx_splat.depth.pictures import Picture, pictures_of, spread
@@ -47,26 +48,34 @@ class Pair:
 
 def pairs_of(anchors: Sequence[View], views: Sequence[View], source: MeasuredDepth) -> list[Pair]:
     """Each anchor with one of `views` that is near it and faces the same way, if there is one."""
-    views = spread(views, _KEYFRAMES)  # A video's next frames are too close.
-    positions = np.array([view.camera.position for view in views])
-    forwards = np.array([view.camera.axes[:, 2] for view in views])
-    pictures, partners = [], []
+    pictures, others = [], []
     for picture in pictures_of(anchors, source):
-        distances = np.linalg.norm(positions - picture.camera.position, axis=1)
-        alike = np.flatnonzero((forwards @ picture.camera.axes[:, 2] > 0.8) & (distances > 0))
-        alike = alike[np.argsort(distances[alike], kind="stable")[:_CANDIDATES]]
-        if len(alike) and picture.depth.any():
-            best = _BASELINE * np.median(picture.depth[picture.depth > 0])
-            pictures.append(picture)
-            partners.append(views[alike[abs(np.log(distances[alike] / best)).argmin()]])
-    return list(map(Pair, pictures, pictures_of(partners, MeasuredDepth(None))))
+        if picture.depth.any():
+            baseline = _BASELINE * np.median(picture.depth[picture.depth > 0])
+            if found := partners(picture.camera, views, baseline, nearest=_CANDIDATES):
+                pictures.append(picture)
+                others.append(found[0])
+    return list(map(Pair, pictures, pictures_of(others, MeasuredDepth(None))))
+
+
+def partners(camera: Camera, views: Sequence[View], baseline: float, nearest: int = _KEYFRAMES) -> list[View]:
+    """The `nearest` views that face as `camera` does, in order of how close to `baseline` away they are."""
+    views = spread(views, _KEYFRAMES)  # A video's next frames are too close.
+    poses = np.array([view.camera.camera_to_world[:3] for view in views])
+    distances = np.linalg.norm(poses[..., 3] - camera.position, axis=1)
+    alike = np.flatnonzero((poses[..., 2] @ camera.axes[:, 2] > 0.8) & (distances > 0))
+    alike = alike[np.argsort(distances[alike], kind="stable")[:nearest]]
+    return [
+        views[index] for index in alike[np.argsort(abs(np.log(distances[alike] / baseline)), kind="stable")]
+    ]
 
 
 def _normalised(picture: Picture, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Grey windows with their mean and contrast taken out, so that exposure does not matter."""
     from scipy.ndimage import map_coordinates
 
-    grey = np.where(picture.counts, picture.colors.mean(axis=2, dtype=np.float32), np.nan)
-    values = map_coordinates(grey, np.nan_to_num([y - 0.5, x - 0.5], nan=-1), order=1, cval=np.nan)
+    values = map_coordinates(
+        picture.grey, np.fmax([y - 0.5, x - 0.5], -1), order=1, cval=np.nan
+    )  # NaN is outside.
     values -= values.mean(axis=-1, keepdims=True)
     return values / np.sqrt(np.mean(values**2, axis=-1, keepdims=True) + _NOISE**2)

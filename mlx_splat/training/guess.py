@@ -72,13 +72,11 @@ def _carved(points: np.ndarray, pictures: list[Picture]) -> PointCloud:
     """The points that no picture shows as transparent and that most have in frame, in their mean colour."""
     totals = np.zeros((len(points), 4), np.float32)
     for camera, rgba in pictures:
-        pixels, depths = camera.project(points)
-        x, y = pixels.T
-        inside = (depths > 0) & (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
-        shown = np.zeros((len(points), 4), np.uint8)
-        shown[inside] = rgba[y[inside].astype(int), x[inside].astype(int)]
-        kept = ~inside | (shown[:, 3] > 0)
-        shown[:, 3] = inside
+        found, pixels, _ = camera.find(points)
+        shown, kept = np.zeros((len(points), 4), np.uint8), np.ones(len(points), bool)
+        shown[found] = rgba[pixels[:, 1].astype(int), pixels[:, 0].astype(int)]
+        kept[found] = shown[found, 3] > 0
+        shown[found, 3] = 1
         points, totals = points[kept], totals[kept] + shown[kept]
     # What few pictures have in frame, few could carve.
     agreed = totals[:, 3] >= max(0.8 * totals[:, 3].max(initial=0), len(pictures) / 3)
