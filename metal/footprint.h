@@ -4,13 +4,13 @@
 #include "splat.h"
 
 static constant constexpr float NEAR_PLANE = 0.01f;
-static constant constexpr float BLUR = 0.3f;             // px², added to the variances.
 static constant constexpr float JACOBIAN_MARGIN = 0.15f;  // Of the image, beyond each edge.
 static constant constexpr float TWO_LN2 = 1.38629436f;
 
 struct Camera {
   float right[3], down[3], forward[3], position[3];
   float fx, fy, cx, cy, width, height;
+  float blur;     // px², added to the variances.
   float gain[3];  // Exposure: a factor on each colour channel.
 };
 
@@ -45,6 +45,6 @@ inline Footprint footprint(Splat splat, const device Camera* camera) {
   float xx = dot(x.spread, x.spread), yy = dot(y.spread, y.spread);
   // xx·yy − xy² would cancel on a needle; the cross product does not.
   float3 area = cross(x.spread, y.spread);
-  float sharp = dot(area, area);
-  return Footprint{ray, depth, x, y, xx + BLUR, yy + BLUR, sharp, sharp + BLUR * (xx + yy + BLUR)};
+  float sharp = dot(area, area), blur = camera->blur;
+  return Footprint{ray, depth, x, y, xx + blur, yy + blur, sharp, sharp + blur * (xx + yy + blur)};
 }

@@ -18,6 +18,8 @@ class Camera:
     cy: float
     camera_to_world: np.ndarray = field(default_factory=lambda: np.eye(4))
     """(4, 4) float64, rigid."""
+    stride: int = 1
+    """Over 1, the pixels are samples of a larger image, this far apart."""
 
     @property
     def position(self) -> np.ndarray:
@@ -32,6 +34,19 @@ class Camera:
         """The same field of view on another grid of pixels."""
         x, y = width / self.width, height / self.height
         return Camera(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y, self.camera_to_world)
+
+    def strided(self, stride: int, left: int, top: int) -> "Camera":
+        """The camera that renders `image[top::stride, left::stride]` of this one's image."""
+        return Camera(
+            len(range(left, self.width, stride)),
+            len(range(top, self.height, stride)),
+            self.fx / stride,
+            self.fy / stride,
+            (self.cx - left - 0.5) / stride + 0.5,
+            (self.cy - top - 0.5) / stride + 0.5,
+            self.camera_to_world,
+            self.stride * stride,
+        )
 
     def looking_at(self, target: ArrayLike, *, position: ArrayLike, up: ArrayLike) -> "Camera":
         forward = np.subtract(target, position)

@@ -43,8 +43,8 @@ class RatesConfig(Section, frozen=True):
 
 class ScheduleConfig(Section, frozen=True):
     sh_warmup: Annotated[Moment, doc("The step by which SH degree 3 has joined, one band at a time.")] = 3000
-    quarter_size_stop: Annotated[Moment, doc("Train on photos of a quarter the size up to this step.")] = 0
-    half_size_stop: Annotated[Moment, doc("Train on photos of half the size up to this step.")] = 0
+    quarter_size_stop: Annotated[Moment, doc("Train on every fourth row and column up to this step.")] = 0
+    half_size_stop: Annotated[Moment, doc("Train on every second row and column up to this step.")] = 0
 
 
 class LossConfig(Section, frozen=True):

@@ -10,6 +10,8 @@ from mlx_splat.camera import Camera
 from mlx_splat.kernels import Output, bucket, launch, small
 from mlx_splat.splats import FIELDS, Splats
 
+_BLUR = 0.3
+"""The variance that is added to each splat, in square pixels of the whole image."""
 _PROJECTED_WORDS = 12
 _CAMERA_BLOCK = 256
 
@@ -38,9 +40,10 @@ def project(
     """Project the first `count` splats, with SH up to `sh_degree` and colours scaled by `gain`."""
     count = len(splats) if count is None else count
     intrinsics = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
+    optics = (*intrinsics, _BLUR / camera.stride**2, *gain)
     arguments: dict[str, Any] = {
         **splats.arrays(),
-        "camera": small(np.concatenate([*camera.axes.T, camera.position - splats.origin, intrinsics, gain])),
+        "camera": small(np.concatenate([*camera.axes.T, camera.position - splats.origin, optics])),
         "sh_stride": 3 * splats.sh.shape[1],
         "SH_DEGREE": splats.sh_degree if sh_degree is None else sh_degree,
         "ANTIALIASED": splats.antialiased,
