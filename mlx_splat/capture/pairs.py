@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-_FOLLOWING, _MOST_ALIKE = 5, 15
+_FOLLOWING, _MOST_ALIKE = 3, 7
 _WORDS, _SAMPLED_PHOTOS, _SAMPLED_FEATURES = 64, 100, 300
 
 
