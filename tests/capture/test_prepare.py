@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageFilter
+from scipy.spatial.distance import pdist
 
 from mlx_splat.camera import Camera
-from mlx_splat.capture import load_capture, needs_preparing, prepare, video
+from mlx_splat.capture import load_capture, needs_preparing, placing, prepare, video
 from mlx_splat.capture.pairs import choose_pairs
 from mlx_splat.commands import main
 from mlx_splat.errors import SplatError
@@ -59,6 +60,29 @@ def test_photos_become_a_capture(tmp_path, monkeypatch):
         prepare("room", "room_prepared")
     with pytest.raises(SplatError, match="already holds other files"):
         prepare("room", "room")
+
+
+def test_collapsed_cameras_are_placed_again(tmp_path, monkeypatch):
+    positions = np.array([[-0.9, 0, 0], [-0.3, 0.5, 0.2], [0.3, -0.6, 0], [0.9, 0.1, 0.3], [0, 0, -0.3]])
+    for i, position in enumerate(positions):
+        save(tmp_path / f"room/{i}.png", corner_of_a_room(position))
+    place_cameras, starts = placing._place_cameras, []
+
+    def collapsing_once(database, *rest):
+        with placing.pycolmap.Database.open(database) as tables:
+            starts.append(tables.read_all_cameras()[0].focal_length)
+        models = place_cameras(database, *rest)
+        if len(starts) == 1:
+            for frame in models[0].frames.values():
+                frame.rig_from_world = placing.pycolmap.Rigid3d(frame.rig_from_world.rotation, np.zeros(3))
+        return models
+
+    monkeypatch.setattr(placing, "_place_cameras", collapsing_once)
+    monkeypatch.setattr(placing, "_refine_principal_points", lambda model: None)
+    capture = load_capture(prepare(tmp_path / "room", tmp_path / "out"))
+    assert starts[1:] == [pytest.approx(1.5 * starts[0], rel=0.01)]
+    found, true = pdist([view.camera.position for view in capture.train]), pdist(positions)
+    np.testing.assert_allclose(found * true.mean() / found.mean(), true, atol=0.05)
 
 
 def test_a_video_of_nothing_says_why(tmp_path):
