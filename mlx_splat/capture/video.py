@@ -25,7 +25,7 @@ def _stream(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoS
     with blaming(path, av.FFmpegError), av.open(str(path.absolute())) as container:
         if not container.streams.video:
             raise ValueError("the file holds no video")
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         yield container, container.streams.video[0]
 
 

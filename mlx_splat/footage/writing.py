@@ -102,8 +102,8 @@ def _encode(frames: Iterable[np.ndarray], path: Path, width: int, height: int, f
 
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", fps, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         for pixels in frames:
             frame = av.VideoFrame.from_image(Image.fromarray(pixels))

@@ -75,11 +75,10 @@ def write_video(path, images, codec="libx264", pixel_format="yuv444p", start=0, 
             {"x265-params": "log-level=none:bframes=0"} if "5" in codec else {}
         )
         stream = container.add_stream(codec, rate=60, options=options)
-        stream.height, stream.width = images[0].shape[:2] if isinstance(images[0], np.ndarray) else (H, W)
-        stream.pix_fmt = pixel_format
+        height, width = images[0].shape[:2] if isinstance(images[0], np.ndarray) else (H, W)
         if rotation:
             stream.set_display_rotation(rotation)
-        for key, value in tags.items():
+        for key, value in dict(tags, width=width, height=height, pix_fmt=pixel_format).items():
             setattr(stream.codec_context, key, value)
         for number, image in enumerate(images, start):
             frame = av.VideoFrame.from_ndarray(image, "rgb24") if isinstance(image, np.ndarray) else image
