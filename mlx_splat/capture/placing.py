@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -32,50 +33,53 @@ class Placement(NamedTuple):
         return self.explained >= _SOUND_FROM
 
 
-def place(database: Path, photos: Path, progress: Callable[[str, int, int], None]) -> Placement:
+def place(matches: Path, photos: Path, progress: Callable[[str, int, int], None]) -> Placement:
     """The first sound placement, or else the one with the most features in points."""
-    tried = []
+    with pycolmap.Database.open(matches) as tables:
+        graph = pycolmap.DatabaseCache.create(tables, pycolmap.DatabaseCacheOptions()).correspondence_graph
+    tried: list[Placement] = []
+    guessed: list[pycolmap.Camera] = []
     for factor in _FOCAL_FACTORS:
         stage = "Placing cameras" if factor == 1 else f"Placing cameras at {factor}× the focal length"
         progress(stage, 0, 1)
-        with TemporaryDirectory(dir=database.parent) as scratch:
-            tried.append(_attempt(database, photos, Path(scratch), factor))
+        with TemporaryDirectory(dir=matches.parent) as scratch:
+            # A copy, since calibrating drops the pairs that disagree with it.
+            database = shutil.copyfile(matches, Path(scratch) / matches.name)
+            lenses = _calibrate(database, known=[_longer(lens, factor) for lens in guessed])
+            guessed = guessed or lenses
+            tried.append(_attempt(database, photos, graph))
         progress(stage, 1, 1)
         if tried[-1].is_sound:
             return tried[-1]
     return max(tried, key=lambda placement: placement.model.compute_num_observations())
 
 
-def _attempt(matches: Path, photos: Path, scratch: Path, focal_factor: float) -> Placement:
-    database = _calibrated(matches, scratch / matches.name, focal_factor)
-    models = _place_cameras(database, photos, scratch)
+def _longer(lens: pycolmap.Camera, factor: float) -> pycolmap.Camera:
+    longer = copy(lens)
+    longer.focal_length *= factor
+    longer.has_prior_focal_length = True
+    return longer
+
+
+def _calibrate(database: Path, known: list[pycolmap.Camera]) -> list[pycolmap.Camera]:
+    """All lenses. Those that are not `known` get the focal length that their pairs suggest."""
+    with pycolmap.Database.open(database) as tables:
+        for lens in known:
+            tables.update_camera(lens)
+    pycolmap.calibrate_view_graph(database, pycolmap.ViewGraphCalibrationOptions(random_seed=0))
+    with pycolmap.Database.open(database) as tables:
+        return tables.read_all_cameras()
+
+
+def _attempt(database: Path, photos: Path, graph: pycolmap.CorrespondenceGraph) -> Placement:
+    models = _place_cameras(database, photos, database.parent)
     model = max(models.values(), key=lambda piece: piece.num_reg_images(), default=pycolmap.Reconstruction())
     if model.num_reg_images() < 3:
         return Placement(model, len(models), 0)
     _refine_principal_points(model)
-    model = _place_points(model, database, photos, scratch)
-    with pycolmap.Database.open(matches) as tables:
-        graph = pycolmap.DatabaseCache.create(tables, pycolmap.DatabaseCacheOptions()).correspondence_graph
+    model = _place_points(model, database, photos, database.parent)
     matched = sum(map(graph.num_observations_for_image, model.reg_image_ids()))
     return Placement(model, len(models), model.compute_num_observations() / matched)
-
-
-def _calibrated(matches: Path, database: Path, focal_factor: float) -> Path:
-    """A copy of `matches`, with focal lengths that are `focal_factor` times those that its pairs suggest."""
-    options = pycolmap.ViewGraphCalibrationOptions(random_seed=0)
-    pycolmap.calibrate_view_graph(shutil.copyfile(matches, database), options)
-    if focal_factor == 1:
-        return database
-    with pycolmap.Database.open(database) as tables:
-        lenses = tables.read_all_cameras()
-    # From the start again, since calibrating drops the pairs that disagree with it.
-    with pycolmap.Database.open(shutil.copyfile(matches, database)) as tables:
-        for lens in lenses:
-            lens.focal_length *= focal_factor
-            lens.has_prior_focal_length = True
-            tables.update_camera(lens)
-    pycolmap.calibrate_view_graph(database, options)
-    return database
 
 
 def _place_cameras(database: Path, photos: Path, out: Path) -> dict[int, pycolmap.Reconstruction]:

@@ -14,6 +14,8 @@ from tests.capture import scene
 from tests.capture.scene import H, W, save
 from tests.capture.test_images import oriented
 
+POSITIONS = np.array([[-0.9, 0, 0], [-0.3, 0.5, 0.2], [0.3, -0.6, 0], [0.9, 0.1, 0.3], [0, 0, -0.3]])
+
 
 def aimed_from(position):
     return Camera(240, 180, 200, 200, 120, 90).looking_at((0, 0, 4), position=position, up=(0, -1, 0))
@@ -34,8 +36,7 @@ def corner_of_a_room(position):
 
 def test_photos_become_a_capture(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    positions = np.array([[-0.9, 0, 0], [-0.3, 0.5, 0.2], [0.3, -0.6, 0], [0.9, 0.1, 0.3], [0, 0, -0.3]])
-    for i, position in enumerate(positions):
+    for i, position in enumerate(POSITIONS):
         save(tmp_path / f"room/my shot {i}.JPG", np.rot90(corner_of_a_room(position)), exif=oriented(6))
     save(tmp_path / "room/masks/my shot 0.png", np.rot90(np.eye(180, 240, dtype=bool)))
     for i in range(2):
@@ -50,7 +51,7 @@ def test_photos_become_a_capture(tmp_path, monkeypatch):
     found = np.array(
         [(view.camera.position - views[0].camera.position) @ views[0].camera.axes for view in views]
     )
-    true = (positions - positions[0]) @ aimed_from(positions[0]).axes
+    true = (POSITIONS - POSITIONS[0]) @ aimed_from(POSITIONS[0]).axes
     np.testing.assert_allclose(found * true[3, 0] / found[3, 0], true, atol=0.05)
     assert views[0].camera.fx == pytest.approx(200, rel=0.05)
 
@@ -63,8 +64,7 @@ def test_photos_become_a_capture(tmp_path, monkeypatch):
 
 
 def test_collapsed_cameras_are_placed_again(tmp_path, monkeypatch):
-    positions = np.array([[-0.9, 0, 0], [-0.3, 0.5, 0.2], [0.3, -0.6, 0], [0.9, 0.1, 0.3], [0, 0, -0.3]])
-    for i, position in enumerate(positions):
+    for i, position in enumerate(POSITIONS):
         save(tmp_path / f"room/{i}.png", corner_of_a_room(position))
     place_cameras, starts = placing._place_cameras, []
 
@@ -81,7 +81,7 @@ def test_collapsed_cameras_are_placed_again(tmp_path, monkeypatch):
     monkeypatch.setattr(placing, "_refine_principal_points", lambda model: None)
     capture = load_capture(prepare(tmp_path / "room", tmp_path / "out"))
     assert starts[1:] == [pytest.approx(1.5 * starts[0], rel=0.01)]
-    found, true = pdist([view.camera.position for view in capture.train]), pdist(positions)
+    found, true = pdist([view.camera.position for view in capture.train]), pdist(POSITIONS)
     np.testing.assert_allclose(found * true.mean() / found.mean(), true, atol=0.05)
 
 
